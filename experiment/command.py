@@ -13,10 +13,8 @@ from typing import Any, NoReturn, cast
 
 from experiment.episode import EpisodeTooLong
 
-CLOSED_PIPE_ERRNOS = (errno.EPIPE, errno.EINVAL) if os.name == "nt" else (errno.EPIPE,)
-# The other errors of a write to stdout: a full disk or quota, a size limit, a lost terminal, and a
-# descriptor that is read-only or non-blocking.
-WRITE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF, errno.EAGAIN)
+# ECONNRESET is from a socket, which ksh uses for a pipe. Windows reports a closed pipe as EINVAL.
+CLOSED_PIPE_ERRNOS = (errno.EPIPE, errno.EINVAL if os.name == "nt" else errno.ECONNRESET)
 
 
 def escape_control_characters(text: str) -> str:
@@ -47,33 +45,34 @@ def run_as_command(main: Callable[[list[str] | None], Any]) -> Callable[..., Any
         for stream in sys.stdout, sys.stderr:
             with suppress(AttributeError, OSError, ValueError):  # not a file, as in IDLE, or closed
                 cast(Any, stream).reconfigure(encoding="utf-8", errors="backslashreplace")
+        final_text = ""
         try:
             try:
                 return main(args)
+            except OSError:  # from stdout or from the user's own I/O: errno does not say which
+                final_text = "\n"  # tests stdout, since a flush with nothing to write cannot fail
+                raise
             finally:
-                _flush_stdout()
+                _write_stdout_or_exit(final_text)
         except KeyboardInterrupt:
             sys.excepthook = partial(_suppress_traceback, sys.excepthook)
             raise  # Python then exits by SIGINT, but IDLE or a notebook ends only this call
         except EpisodeTooLong as error:
             exit_with_error(str(error), 1)
-        except OSError as error:
-            if error.filename or error.errno not in CLOSED_PIPE_ERRNOS + WRITE_ERRNOS:
-                raise  # not from stdout, but from the user's own I/O
-            if error.errno in CLOSED_PIPE_ERRNOS:  # the reader, such as head, has exited
-                sys.exit(141)
-            exit_with_error(f"cannot write the output: {error.strerror}", 1)
 
     return run_main
 
 
-def _flush_stdout() -> None:
+def _write_stdout_or_exit(text: str) -> None:
+    """Write text to stdout and flush. If that fails, exit with 141 for a closed pipe, or else 1."""
     try:
-        print(end="", flush=True)
-    except OSError:
+        print(end=text, flush=True)
+    except OSError as error:
         with suppress(OSError, AttributeError):
             sys.stdout.close()  # otherwise the flush at exit fails too, and sets status 120
-        raise
+        if error.errno in CLOSED_PIPE_ERRNOS:  # the reader, such as head, has exited
+            sys.exit(141)
+        exit_with_error(f"cannot write the output: {error.strerror or error}", 1)
 
 
 def _suppress_traceback(

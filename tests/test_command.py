@@ -5,6 +5,7 @@ import io
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -79,6 +80,24 @@ def test_closed_pipe_exits_141_silently(monkeypatch, stdout_buffering, flags):
         assert (process.wait(), process.stderr.read()) == (141, b"")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's SOCK_SEQPACKET")
+@pytest.mark.parametrize("length", [1, 150_000], ids=["fits the buffer", "exceeds the buffer"])
+def test_reset_socket_exits_141_silently(stdout_buffering, length):
+    # A reader that leaves data unread resets the socket. SOCK_STREAM reports that only to a write
+    # that is already blocked, but SOCK_SEQPACKET reports it to the next write, so there is no race.
+    reader, writer = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    code = f"""if True:
+        from experiment.command import run_as_command
+        run_as_command(lambda args: print(end="x" * {length}))()
+    """
+    with writer:
+        writer.send(b"unread")
+        reader.close()
+        streams = {"stdout": writer, "stderr": subprocess.PIPE}
+        result = subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=SCRIPT_ENV, **streams)
+    assert (result.returncode, result.stderr) == (141, b"")
+
+
 @pytest.mark.parametrize("flags", [[], ["--totals-only"], ["--summary"], ["--draw"]])
 def test_run_without_stdout_is_silent(course_file, flags):
     args = ["--seed=1", "--course", str(course_file), "--episodes=10", *flags]
@@ -111,6 +130,17 @@ def test_read_only_stdout_exits_1(stdout_buffering, course_file):
     with open(course_file, "rb") as read_only, start_script(stdout=read_only) as process:
         assert process.wait() == 1
         assert process.stderr.read() == b"error: cannot write the output: Bad file descriptor\n"
+
+
+def test_stdout_error_without_an_errno_exits_1():
+    code = """if True:
+        import sys, on_policy_mc
+        sys.stdout = open("README.md")
+        on_policy_mc.main(["--seed=1"])
+    """
+    result = run_python("-c", code, cwd=ROOT)
+    assert result.returncode == 1
+    assert result.stderr == "error: cannot write the output: not writable\n"
 
 
 def test_step_limit_exits_1_and_keeps_earlier_output(project_copy, course_file):
@@ -166,10 +196,12 @@ def test_io_error_in_a_rule_propagates_and_stdout_stays_open(monkeypatch, error)
     assert exception_info.value is error and not sys.stdout.closed
 
 
-def test_write_errno_in_a_rule_does_not_close_a_working_stdout(monkeypatch):
-    with pytest.raises(SystemExit, match="^1$"):
-        run_main_with_failing_rule(monkeypatch, OSError(errno.ENOSPC, "No space left on device"))
-    assert not sys.stdout.closed
+@pytest.mark.parametrize("name", ["EPIPE", "ECONNRESET", "EINVAL", "ENOSPC", "EAGAIN", "EBADF"])
+def test_write_errno_in_a_rule_does_not_close_a_working_stdout(monkeypatch, name):
+    error = OSError(getattr(errno, name), name)
+    with pytest.raises(OSError) as exception_info:
+        run_main_with_failing_rule(monkeypatch, error)
+    assert exception_info.value is error and not sys.stdout.closed
 
 
 LONG_ARGS = ["--course", "1", "--episodes", "20000", "--totals-only"]
