@@ -87,7 +87,7 @@ CASES = [
 
 RUBY_TRAINING = """
     method, epsilon, seed, episodes, map, verbose = ARGV
-    learner_class = load_script(method, epsilon)
+    learner_class = ComparisonDriver.load_script(method, epsilon)
     srand(seed.to_i)
     course, value = Racetrack::Course.new(map.tr("/", "\\n")), Racetrack::Value.new
     learner = learner_class.new(course, value, Racetrack::Policy.new(course), epsilon.to_f)

@@ -10,7 +10,7 @@ import pytest
 from tests import compare
 from tests.comparison import find_first_difference
 from tests.helpers import METHODS, ROOT, edit_file, get_script_stdout, run_python, run_script
-from tests.ruby import LISTINGS, get_listing_name, locate_listings
+from tests.ruby import DRIVER, LISTINGS, get_listing_name, locate_listings
 from tests.terminal import requires_posix, run_in_terminal
 
 QUICK_ARGS = ["--seed=1", "--course=2", "--episodes=3"]
@@ -123,6 +123,17 @@ def test_position_statement_is_not_inserted_twice(ruby_copy):
     assert run_comparison(ruby_copy, "off", *QUICK_ARGS).returncode == 0
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_top_level_ruby_definitions_do_not_replace_the_drivers(ruby_copy, method):
+    names = set(re.findall(r"(?m)^ *def (\w+)", DRIVER.read_text(encoding="utf-8")))
+    assert "print_report" in names
+    lines = [f"def {name}(course, method); end" for name in sorted(names - {"initialize"})]
+    lines += ["class BoundsCheck; end", "module CycleDetector; end", "if __FILE__"]
+    edit_file(ruby_copy / get_listing_name(method), "if __FILE__", "\n".join(lines))
+    result = run_comparison(ruby_copy, method, *QUICK_ARGS, "--epsilon=0.5")
+    assert result.stdout.startswith("equal"), result.stderr
+
+
 TRAINING_ARGS = ["--seed=1", "--course=2", "--episodes=20"]
 # Where each program's own file sets the epsilon: (old, new) in the Ruby, and in the port.
 EPSILON_EDITS = {
@@ -132,7 +143,9 @@ EPSILON_EDITS = {
 
 
 def replace_in_file(path, old, new, count=-1):
-    path.write_bytes(path.read_bytes().replace(old.encode(), new.encode(), count))
+    data = path.read_bytes()
+    assert old.encode() in data, f"{path.name} has no occurrence of {old!r}"
+    path.write_bytes(data.replace(old.encode(), new.encode(), count))
 
 
 @pytest.mark.parametrize("method", METHODS)
