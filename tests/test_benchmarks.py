@@ -2,8 +2,10 @@
 
 from xml.etree import ElementTree
 
+from experiment.options import read_options
 from tests.benchmarks.chart import draw_chart
 from tests.benchmarks.compare_methods import (
+    SETTINGS,
     UNWEIGHTED_SETTING,
     format_table,
     parse_totals,
@@ -33,6 +35,18 @@ def test_only_the_unweighted_setting_runs_the_edited_script(monkeypatch):
     results = run_settings(seed_count=1, report_every=1)
     assert results.pop(UNWEIGHTED_SETTING) == [[[[-2]]]]
     assert list(results.values()) == [[[[[-1]]]]] * 4
+
+
+def test_each_setting_gets_its_own_runs_in_seed_order(monkeypatch):
+    def parse_script_args(method, *args, root):
+        options = read_options(method, 1.0, args)  # no setting has this default epsilon
+        return method, options.epsilon, options.seed, options.episodes, options.report_every
+
+    monkeypatch.setattr("tests.benchmarks.compare_methods.get_script_stdout", parse_script_args)
+    monkeypatch.setattr("tests.benchmarks.compare_methods.parse_totals", lambda run: run)
+    assert run_settings(seed_count=3, report_every=7) == {
+        setting: [(*setting[:2], seed, 70, 7) for seed in (0, 1, 2)] for setting in SETTINGS
+    }
 
 
 def test_curve_that_reaches_the_optimum_ends_on_its_line():

@@ -143,8 +143,26 @@ def test_caches_evict_an_unused_course():
     assert reference() is None
 
 
+# A cached method's name: (keyword arguments, expected result)
+CACHED_CALLS = {
+    "get_valid_actions": ({"state": "0,0,4,4"}, ("-1,-1", "-1,0", "0,-1", "0,0")),
+    "to_state": ({"x": 1, "y": 2, "vx": 3, "vy": -4}, "1,2,3,-4"),
+    "to_position_speed": ({"state": "1,2,3,-4"}, (1, 2, 3, -4)),
+    "to_ax_ay": ({"action": "1,-1"}, (1, -1)),
+}
+
+
 def test_caches_are_keyed_by_course():
-    assert [Course(text).is_goal("1,0,1,0") for text in ("SG", "S.G")] == [True, False]
+    course, other_course = Course("SG"), Course("SG")
+    other_course.to_speed = lambda state: (4, 4)  # leaves four valid actions
+    assert [len(c.get_valid_actions("0,0,0,0")) for c in (course, other_course)] == [8, 4]
+    for name, (keywords, _) in CACHED_CALLS.items():
+        cached_method = getattr(Course, name)
+        cached_method.cache_clear()
+        for instance in course, course, other_course:
+            cached_method(instance, **keywords)
+        cache_info = cached_method.cache_info()
+        assert (cache_info.hits, cache_info.misses) == (1, 2), name
 
 
 def test_subclass_can_override_a_cached_method_and_call_super():
@@ -158,10 +176,11 @@ def test_subclass_can_override_a_cached_method_and_call_super():
 
 def test_cached_methods_support_keywords_and_introspection():
     course = Course("SG")
-    assert course.is_goal(state="1,0,1,0")
-    assert course.get_valid_actions(state="0,0,4,4") == ("-1,-1", "-1,0", "0,-1", "0,0")
-    assert "def is_goal(self, state" in inspect.getsource(course.is_goal)
-    assert "def get_valid_actions(self, state" in inspect.getsource(course.get_valid_actions)
+    for name, (keywords, expected) in CACHED_CALLS.items():
+        cached_method = getattr(course, name)
+        assert cached_method(**keywords) == expected
+        assert list(inspect.signature(cached_method).parameters) == list(keywords)
+        assert f"def {name}(self, " in inspect.getsource(cached_method)
     assert inspect.getdoc(course.get_valid_actions).startswith("The accelerations")
 
 

@@ -67,7 +67,5 @@ def test_forked_worker_has_its_own_stream_unless_seeded():
             os.wait()
         print(racetrack.rand())
     """
-    first, second, build_seeded_args, parent = map(
-        float, run_python("-c", code, cwd=ROOT).stdout.split()
-    )
-    assert build_seeded_args == parent == FIRST_RAND and len({first, second, parent}) == 3
+    first, second, seeded, parent = map(float, run_python("-c", code, cwd=ROOT).stdout.split())
+    assert seeded == parent == FIRST_RAND and len({first, second, parent}) == 3

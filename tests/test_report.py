@@ -18,6 +18,7 @@ from experiment.optimum import find_optimal_routes
 from experiment.options import read_options
 from experiment.report import PrefixFilter, Report
 from policy import Policy
+from racetrack import rand
 from tests.courses import create_course_with_rule
 from tests.helpers import METHODS
 from value import Value
@@ -229,6 +230,17 @@ def test_optimum_is_recomputed_if_a_learned_total_exceeds_it(capsys):
     report = create_report(course, "--summary")
     bonus_rewards["6,0,2,0"] = 10  # not on the cached route: 1 + 1 + 2 + 2 cells, in four steps
     assert get_reported_optimum(report, course, capsys, total=6) == "7.00"
+
+
+def test_optimum_is_discarded_after_noise_is_enabled(capsys):
+    course = create_course_with_rule(
+        "S.....G", lambda c, s, a, n, r: (s if c.noisy and rand() < 0.1 else n, r)
+    )
+    course.noisy = False
+    report = create_report(course, "--summary")
+    assert get_reported_optimum(report, course, capsys) == "-3.00"
+    course.noisy = True
+    assert get_reported_optimum(report, course, capsys) == "-"
 
 
 def test_failed_search_is_retried_at_the_first_report(capsys):
