@@ -42,9 +42,9 @@ class OnPolicyMonteCarloMethod:
         # Generate an episode.
         state = start
         states.append(state)
-        # Unlike Ruby's loop, this generator watches states. It stops an evaluation episode when it
-        # detects a deterministic cycle, and truncates one that revisits states too often. At
-        # MAX_STEPS, in training too, it raises EpisodeTooLong.
+        # Unlike in the Ruby, `loop` reads the list `states` as it grows. It stops an evaluation
+        # episode when it detects a deterministic cycle, and truncates one that revisits states too
+        # often. At MAX_STEPS, in training too, it raises EpisodeTooLong.
         for _ in loop(self._course, self._policy, states, learning, verbose):
             valid_actions = self._course.get_valid_actions(state)
 

@@ -24,11 +24,11 @@ class Value:
         self._weights: Table = defaultdict(partial(defaultdict, float))
 
     def get(self, state: State, action: Action) -> float:
-        """Read from a copy: the Ruby stores an untried action's 0.0, which becomes the maximum."""
+        """Read from a copy: the Ruby stores 0.0 for a never-updated action, a false maximum."""
         return self._value[state].copy()[action]
 
     def get_max_action(self, state: State) -> Action | None:
-        """The tried action with the highest value, or None. A tie goes to the first one stored."""
+        """The highest-valued action ever updated, or None. A tie goes to the first one stored."""
         hash = self._value[state]
         max_value = max(hash.values()) if hash else None
         for max_action in hash:  # Ruby's hash.key(max_value)
@@ -37,6 +37,7 @@ class Value:
         return None
 
     def update(self, state: State, action: Action, reward: float, weight: float = 1.0) -> None:
+        """reward is the step's return, and weight is its importance-sampling ratio."""
         self._points[state][action] += reward * weight
         self._weights[state][action] += weight
         self._value[state][action] = self._points[state][action] / self._weights[state][action]

@@ -33,9 +33,9 @@ def isolate_course(course: Course) -> Iterator[Course]:
             raise AnalysisError(STOCHASTIC_MESSAGE)
     except AnalysisError:
         raise
-    except Exception as error:  # from a changed rule, perhaps in a state that training never visits
+    except Exception as error:  # from deepcopy, or from a rule in a state that training may skip
         raise AnalysisError(
-            f"enumerating the transitions on a copy of the course raised {error!r}"
+            f"copying the course, or applying its rules to the copy, raised {error!r}"
         ) from error
     finally:
         generator.setstate(ruby_state)

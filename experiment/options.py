@@ -28,7 +28,7 @@ examples:
 
 
 class Options(argparse.Namespace):
-    method: str  # "on-policy" or "off-policy"
+    method: str  # "on-policy" or "off-policy" in a script, but "on" or "off" in tests.compare
     course: list[str]
     seed: int
     episodes: int

@@ -147,5 +147,6 @@ def test_tie_between_routes_is_broken_by_state_order():
 
 def test_course_that_cannot_be_copied_has_no_optimum(course_file):
     course = Course("S.G")
-    with open(course_file) as course.log_file, pytest.raises(AnalysisError, match="cannot pickle"):
+    expected_message = "^copying the course, .* raised .*cannot pickle"
+    with open(course_file) as course.log_file, pytest.raises(AnalysisError, match=expected_message):
         find_optimal_routes(course)
