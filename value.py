@@ -24,7 +24,7 @@ class Value:
         self._weights: Table = defaultdict(partial(defaultdict, float))
 
     def get(self, state: State, action: Action) -> float:
-        """Read from a copy: the Ruby stores 0.0 for a never-updated action, a false maximum."""
+        """Read a copy: the Ruby stores a never-updated action's 0.0, which becomes the maximum."""
         return self._value[state].copy()[action]
 
     def get_max_action(self, state: State) -> Action | None:
