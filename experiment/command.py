@@ -45,15 +45,14 @@ def run_as_command(main: Callable[[list[str] | None], Any]) -> Callable[..., Any
         for stream in sys.stdout, sys.stderr:
             with suppress(AttributeError, OSError, ValueError):  # not a file, as in IDLE, or closed
                 cast(Any, stream).reconfigure(encoding="utf-8", errors="backslashreplace")
-        final_text = ""
         try:
             try:
-                return main(args)
-            except OSError:  # from stdout or from the user's own I/O: errno does not say which
-                final_text = "\n"  # tests stdout, since a flush with nothing to write cannot fail
+                result = main(args)
+            except BaseException as main_error:
+                _write_stdout_or_exit(main_error)
                 raise
-            finally:
-                _write_stdout_or_exit(final_text)
+            _write_stdout_or_exit(None)
+            return result
         except KeyboardInterrupt:
             sys.excepthook = partial(_suppress_traceback, sys.excepthook)
             raise  # Python then exits by SIGINT, but IDLE or a notebook ends only this call
@@ -63,14 +62,24 @@ def run_as_command(main: Callable[[list[str] | None], Any]) -> Callable[..., Any
     return run_main
 
 
-def _write_stdout_or_exit(text: str) -> None:
-    """Write text to stdout and flush. If that fails, exit with 141 for a closed pipe, or else 1."""
+def _write_stdout_or_exit(main_error: BaseException | None) -> None:
+    """Flush stdout. If that fails, exit with 141 for a closed pipe, or else with 1.
+
+    If main_error is an Exception other than that failure, return, so that it can propagate.
+    """
     try:
-        print(end=text, flush=True)
+        # An OSError can be from stdout or from the user's own I/O, and errno does not say which.
+        # The newline tests stdout, since a flush with nothing to write cannot fail.
+        print(end="\n" if isinstance(main_error, OSError) else "", flush=True)
     except OSError as error:
         with suppress(OSError, AttributeError):
             sys.stdout.close()  # otherwise the flush at exit fails too, and sets status 120
-        if error.errno in CLOSED_PIPE_ERRNOS:  # the reader, such as head, has exited
+        is_closed_pipe = error.errno in CLOSED_PIPE_ERRNOS  # the reader, such as head, has exited
+        same_errnos = CLOSED_PIPE_ERRNOS if is_closed_pipe else (error.errno,)
+        is_same_failure = isinstance(main_error, OSError) and main_error.errno in same_errnos
+        if isinstance(main_error, Exception) and not is_same_failure:
+            return
+        if is_closed_pipe:
             sys.exit(141)
         exit_with_error(f"cannot write the output: {error.strerror or error}", 1)
 

@@ -132,6 +132,19 @@ def test_read_only_stdout_exits_1(stdout_buffering, course_file):
         assert process.stderr.read() == b"error: cannot write the output: Bad file descriptor\n"
 
 
+@requires_posix
+def test_read_only_stdout_does_not_hide_an_exception_in_main():
+    code = """if True:
+        import os
+        from experiment.command import run_as_command
+        os.dup2(os.open("README.md", os.O_RDONLY), 1)
+        run_as_command(lambda args: open("rewards.txt"))()
+    """
+    result = run_python("-c", code, cwd=ROOT, env=SCRIPT_ENV)
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[-1].startswith("FileNotFoundError: ")
+
+
 def test_stdout_error_without_an_errno_exits_1():
     code = """if True:
         import sys, on_policy_mc
@@ -186,6 +199,10 @@ USER_IO_ERRORS = {
     "timeout": TimeoutError(errno.ETIMEDOUT, "Connection timed out"),
     "connection": ConnectionRefusedError(errno.ECONNREFUSED, "Connection refused"),
     "named file": OSError(errno.ENOSPC, "No space left on device", "log.txt"),
+    **{  # the errnos that a write to stdout can give
+        name: OSError(getattr(errno, name), name)
+        for name in ("EPIPE", "ECONNRESET", "EINVAL", "ENOSPC", "EAGAIN", "EBADF")
+    },
 }
 
 
@@ -196,12 +213,42 @@ def test_io_error_in_a_rule_propagates_and_stdout_stays_open(monkeypatch, error)
     assert exception_info.value is error and not sys.stdout.closed
 
 
-@pytest.mark.parametrize("name", ["EPIPE", "ECONNRESET", "EINVAL", "ENOSPC", "EAGAIN", "EBADF"])
-def test_write_errno_in_a_rule_does_not_close_a_working_stdout(monkeypatch, name):
-    error = OSError(getattr(errno, name), name)
-    with pytest.raises(OSError) as exception_info:
-        run_main_with_failing_rule(monkeypatch, error)
-    assert exception_info.value is error and not sys.stdout.closed
+def run_rule_that_closes_the_pipe(method, statement):
+    """Run a script whose step closes the read end of stdout's pipe, then executes statement."""
+    code = f"""if True:
+        import os, course, {method}_policy_mc
+        from experiment.episode import EpisodeTooLong
+        read_fd, write_fd = os.pipe()
+        os.dup2(write_fd, 1)
+        def step(self, state, action):
+            os.close(read_fd)
+            {statement}
+        course.Course.step = step
+        {method}_policy_mc.main(["--seed=1"])
+    """
+    return run_python("-c", code, cwd=ROOT, env=SCRIPT_ENV)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("statement", "exception_name"),
+    [("open('rewards.txt')", "FileNotFoundError"), ("print(state); undefined_name", "NameError")],
+)
+def test_closed_pipe_does_not_hide_an_exception_in_a_rule(method, statement, exception_name):
+    result = run_rule_that_closes_the_pipe(method, statement)
+    assert result.returncode == 1 and result.stderr.count("Traceback") == 1
+    assert result.stderr.splitlines()[-1].startswith(f"{exception_name}: ")
+
+
+def test_closed_pipe_does_not_hide_the_step_limit():
+    result = run_rule_that_closes_the_pipe("on", "print(state); raise EpisodeTooLong('no goal')")
+    assert (result.returncode, result.stderr) == (1, "error: no goal\n")
+
+
+@pytest.mark.parametrize("exception", ["KeyboardInterrupt", "SystemExit(3)"])
+def test_closed_pipe_takes_precedence_over_an_exit_request(exception):
+    result = run_rule_that_closes_the_pipe("on", f"print(state); raise {exception}")
+    assert (result.returncode, result.stderr) == (141, "")
 
 
 LONG_ARGS = ["--course", "1", "--episodes", "20000", "--totals-only"]
