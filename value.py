@@ -24,7 +24,11 @@ class Value:
         self._weights: Table = defaultdict(partial(defaultdict, float))
 
     def get(self, state: State, action: Action) -> float:
-        """Read a copy: the Ruby stores a never-updated action's 0.0, which becomes the maximum."""
+        """Return the value of action in state, or the default, 0.0, if it was never updated.
+
+        The Ruby's get stores that 0.0, which can become the maximum, so this one reads a copy.
+        Neither Monte Carlo method calls get, in either program, so both programs learn the same.
+        """
         return self._value[state].copy()[action]
 
     def get_max_action(self, state: State) -> Action | None:
