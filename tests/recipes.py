@@ -32,6 +32,7 @@ RECIPES = {
 }
 EDIT_PATTERN = r"(?:begins `([^`]*)`, )?([Rr]eplace|Under) `([^`]*)`(?: with|, add) `([^`]*)`"
 NOISE, TRAINING_NOISE = "Noise", "Noise in training only"  # described in prose, not in RULE_ROWS
+NEW_CELL = "A new kind of cell"  # also in prose
 UNWEIGHTED = "All weights 1, off-policy"
 
 
@@ -58,5 +59,10 @@ def apply_recipe(project_copy, method, name):
         if name == TRAINING_NOISE:
             line, anchor_line = search_prose(section, "`simulate`, add `(.*?)` above `(.*?)`")
             edit_file(script_path, anchor_line, f"{line}\n        {anchor_line}")
+    elif name == NEW_CELL:
+        section = find_section(EXPERIMENT_README, NEW_CELL)
+        edit_file(course_path, *search_prose(section, "replace `(.*?)` with `(.*?)`"))
+        line = "        " + search_prose(section, "these lines above `(.*?)`")[0]
+        edit_file(course_path, line, find_code_blocks(section, "python")[0] + line)
     else:
         raise RecipeError(f"experiment/README.md has no rule change called {name!r}")

@@ -17,6 +17,7 @@ from tests.helpers import METHODS, ROOT, copy_project, edit_file, get_script_std
 from tests.recipes import (
     EDIT_PATTERN,
     EXPERIMENT_README,
+    NEW_CELL,
     NOISE,
     RECIPES,
     RULE_ROWS,
@@ -37,7 +38,7 @@ TESTS_README = (ROOT / "tests" / "README.md").read_text(encoding="utf-8")
 CASES = [
     (method, name)
     for method in METHODS
-    for name in (*RECIPES, NOISE, TRAINING_NOISE)
+    for name in (*RECIPES, NOISE, TRAINING_NOISE, NEW_CELL)
     if "-policy" not in name or f"{method}-policy" in name
 ]
 
@@ -68,12 +69,14 @@ TRAINING_CODE = """if True:
     print(sum(e.reached_goal and len(e.steps) <= 20 for e in episodes) / len(episodes))
 """
 LONG_BEND = "oo........G\n" * 3 + "o.....ooooo\n" * 8 + "oSSSSSooooo\n"
+MUD_BEND = LONG_BEND.replace("o.....o", "o..~~~o")
 
 
 @pytest.mark.parametrize(("method", "name"), CASES)
 def test_learner_trains_and_pickles_after_each_recipe(project_copy, method, name):
     apply_recipe(project_copy, method, name)
-    result = run_python("-c", TRAINING_CODE, method, LONG_BEND, cwd=project_copy)
+    course = MUD_BEND if name == NEW_CELL else LONG_BEND
+    result = run_python("-c", TRAINING_CODE, method, course, cwd=project_copy)
     assert result.stderr == ""
     # The fraction of episodes that reach a goal. Noise can halve it; untrained, it is under 0.1.
     assert float(result.stdout) > 0.4
@@ -221,6 +224,35 @@ def test_recipe_compares_equal_with_the_same_ruby_edit(
     if name == TRAINING_NOISE:
         edit_file(course_path, "def step(", f"{writer_line}\ndef step(")
         edit_file(script_path, "if start == nil", f"{switch_line}\nif start == nil")
+    assert run_python(*args, cwd=project_copy).returncode == 0
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_new_cell_is_rejected_until_the_recipe_gives_it_a_reward(project_copy, course_file, method):
+    course_file.write_text("S~.~..G\n")
+    args = "-B", f"{method}_policy_mc.py", "--seed=1", "--course", course_file, "--episodes=500"
+    result = run_python(*args, cwd=project_copy)
+    assert result.returncode == 2 and "found '~'" in result.stderr
+
+    apply_recipe(project_copy, method, NEW_CELL)
+    stdout = run_python(*args, "--draw", cwd=project_copy).stdout
+    # The first step crashes or lands on mud. The route by x = 1, 3, 6 totals -3 - 3 - 1, but the
+    # route by x = 1, 2, 4, 6 totals -3 - 1 - 1 - 1, and leaves the mud at x = 3 visible.
+    assert "best: total -6\n" in stdout and "0 012~3.4\n" in stdout
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_new_cell_compares_equal_with_the_same_ruby_edit(
+    ruby_copy, project_copy, course_file, method
+):
+    course_file.write_text(MUD_BEND)
+    args = "-B", "-m", "tests.compare", ruby_copy, method, "--seed=1", "--course", course_file
+    args += ("--episodes=1000",)
+    apply_recipe(project_copy, method, NEW_CELL)
+    assert run_python(*args, cwd=project_copy).returncode == 1
+    section = find_section(EXPERIMENT_README, NEW_CELL)
+    anchor_line, line = search_prose(section, "lines above `(.*?)`.* add `(.*?)` above the same")
+    edit_file(ruby_copy / "course.rb", anchor_line, f"{line}\n{anchor_line}")
     assert run_python(*args, cwd=project_copy).returncode == 0
 
 
