@@ -27,7 +27,7 @@ class Value:
         """Return the value of action in state, or the default, 0.0, if it was never updated.
 
         The Ruby's get stores that 0.0, which can become the maximum, so this one reads a copy.
-        Neither Monte Carlo method calls get, in either program, so both programs learn the same.
+        Learning is not affected: neither Monte Carlo method calls get, in either program.
         """
         return self._value[state].copy()[action]
 
