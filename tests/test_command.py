@@ -199,7 +199,7 @@ USER_IO_ERRORS = {
     "timeout": TimeoutError(errno.ETIMEDOUT, "Connection timed out"),
     "connection": ConnectionRefusedError(errno.ECONNREFUSED, "Connection refused"),
     "named file": OSError(errno.ENOSPC, "No space left on device", "log.txt"),
-    **{  # the errnos that a write to stdout can give
+    **{  # errnos that a write to stdout can also give
         name: OSError(getattr(errno, name), name)
         for name in ("EPIPE", "ECONNRESET", "EINVAL", "ENOSPC", "EAGAIN", "EBADF")
     },
