@@ -147,7 +147,7 @@ def normalize_map(text: str) -> str:
     def format_location(x: int, y: int) -> str:
         return f"line {list(rows)[y]}, column {indent + x + 1}"
 
-    case_table = {ord(variant): c for c in CELL_NAMES for variant in (c.upper(), c.lower())}
+    case_table = {ord(c.swapcase()): c for c in CELL_NAMES} | {ord(c): c for c in CELL_NAMES}
     grid = [line[indent:].translate(case_table) for line in rows.values()]
     invalid_letter = re.compile(f"[^{re.escape(''.join(CELL_NAMES))}]")
     for y, line in enumerate(grid):

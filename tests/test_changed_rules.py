@@ -160,6 +160,20 @@ def test_training_matches_ruby_after_the_same_edit(ruby_copy, project_copy, meth
 
 
 @pytest.mark.parametrize("method", METHODS)
+def test_training_matches_ruby_on_a_map_with_both_cases_of_o(ruby_copy, project_copy, method):
+    # Not tests.compare: it gives the Ruby the normalized map, which hides a wrong normalization.
+    course_path, line = project_copy / "course.py", "return next_state"
+    edit_file(course_path, '"goal"}', '"goal", "O": "oil"}')
+    edit_file(course_path, line, f'reward -= 2 * (self.course_info(new_x, new_y) == "O"); {line}')
+    ruby_rule = 'reward -= 2 if course_info(new_x, new_y) == "O"'
+    edit_file(ruby_copy / "course.rb", line, f"{ruby_rule}; {line}")
+    text = SMALL_MAP.replace("....oo", ".OO.oo")
+    ruby_lines, port_lines = run_both_trainings(ruby_copy, project_copy, method, 1, 200, text)
+    assert port_lines == ruby_lines
+    assert {"-1", "-3", "-5"} == set(re.findall(r"reward: (\S+)", "\n".join(ruby_lines)))
+
+
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("name", ["noise", "restart", "step counter", "goal reward"])
 def test_comparison_applies_the_edits_of_both_programs(
     ruby_copy, project_copy, course_file, method, name

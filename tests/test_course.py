@@ -86,6 +86,19 @@ def test_map_variants_give_the_same_course(text):
     assert course.cells == {**road, (3, 0): "G", (1, 2): "S", (2, 2): "S"}
 
 
+@pytest.mark.parametrize("letter", ["O", "s", "g"])
+def test_new_letter_is_distinct_from_its_other_case(monkeypatch, letter):
+    monkeypatch.setitem(course_module.CELL_NAMES, letter, "new")
+    assert Course(f"So{letter}G").cells == {(0, 0): "S", (2, 0): letter, (3, 0): "G"}
+    assert len(Course(COURSE1).cells) == 298
+
+
+def test_case_is_ignored_for_a_letter_that_is_not_in_cell_names(monkeypatch):
+    monkeypatch.setitem(course_module.CELL_NAMES, "O", "oil")
+    monkeypatch.setitem(course_module.CELL_NAMES, "m", "mud")
+    assert Course("sMOg").cells == {(0, 0): "S", (1, 0): "m", (2, 0): "O", (3, 0): "G"}
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
