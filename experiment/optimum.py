@@ -28,7 +28,10 @@ def find_optimal_routes(course: Course) -> list[Episode]:
         optimal = _find_optimal_transitions(*_enumerate_transitions(course_copy))
         if course_copy.cells != course.cells:
             raise AnalysisError("step changes the map")
-    return [_build_route(optimal, start) for start in course.starts]
+    routes = [_build_route(optimal, start) for start in course.starts]
+    if not are_routes_valid(course, routes):  # a flag set in step leaks between search branches
+        raise AnalysisError(STOCHASTIC_MESSAGE)
+    return routes
 
 
 def are_routes_valid(course: Course, routes: list[Episode]) -> bool:
@@ -36,7 +39,7 @@ def are_routes_valid(course: Course, routes: list[Episode]) -> bool:
     with suppress(AnalysisError), isolate_course(course) as course_copy:
         return all(
             action in course_copy.get_valid_actions(state)
-            and course_copy.step(state, action) == (next_state, reward)
+            and tuple(course_copy.step(state, action)) == (next_state, reward)
             and course_copy.is_goal(next_state) == (next_state == route.states[-1])
             for route in routes
             for (state, action, reward), next_state in zip(route.steps, route.states[1:])

@@ -4,7 +4,7 @@ from math import inf
 
 import pytest
 
-from course import Course
+from course import CELL_NAMES, Course
 from experiment.isolation import AnalysisError
 from experiment.optimum import find_optimal_routes
 from racetrack import COURSE1, COURSE2, rand, sample, srand
@@ -111,6 +111,38 @@ def test_unsupported_rule_raises_and_restores_the_generator_state(reason, rule):
     with pytest.raises(AnalysisError, match=reason):
         find_optimal_routes(create_course_with_rule("SS...G", rule))
     assert (rand(), random.getstate()) == (FIRST_RAND, python_state)
+
+
+def require_checkpoint(course, state, action, next_state, reward):
+    """A rule that is not Markov: a goal gives -20 unless the episode has landed on a "+"."""
+    if state in course.starts:
+        course.passed = False
+    if course.to_course_info(next_state) == "+":
+        course.passed = True
+    return next_state, -20 if course.is_goal(next_state) and not course.passed else reward
+
+
+def test_checkpoint_flag_has_no_optimum(monkeypatch):
+    # The flag leaks between the search's branches, which gives the direct route a total of -2.
+    # In an episode, that route totals -1 - 20.
+    monkeypatch.setitem(CELL_NAMES, "+", "checkpoint")
+    with pytest.raises(AnalysisError, match="depends on more than its state and action"):
+        find_optimal_routes(create_course_with_rule("+.S..G", require_checkpoint))
+
+
+def test_crash_counter_keeps_its_optimum():
+    def count_crashes(course, state, action, next_state, reward):
+        course.crash_count += reward == -5
+        return next_state, reward
+
+    course = create_course_with_rule("SoooG", count_crashes)
+    course.crash_count = 0
+    assert find_optimal_routes(course)[0].total == -16 and course.crash_count == 0
+
+
+def test_step_can_return_a_list():
+    course = create_course_with_rule("S.....G", lambda c, s, a, n, r: [n, r])
+    assert find_optimal_routes(course)[0].total == -3
 
 
 def test_map_change_during_the_search_raises():
