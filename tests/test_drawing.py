@@ -38,6 +38,14 @@ def test_revisited_cell_keeps_its_first_label():
     assert [line[:40].rstrip() for line in lines[2:4]] == ["1 01.6", "2 32"]
 
 
+def test_labels_restart_after_step_35():
+    states = ["1,1,0,0"] + [f"{x},1,1,0" for x in range(2, 39)]  # 37 steps of one cell
+    episode = Episode(states, ["1,0"] + ["0,0"] * 36, [-1] * 37, True)
+    lines = draw_episode(episode, "o\noS" + "." * 36 + "G")
+    assert lines[2] == "1 0123456789abcdefghijklmnopqrstuvwxyz12"
+    assert "z(36,1) 1(37,1) 2(38,1)" in " ".join(lines)
+
+
 def test_cycle_has_no_total():
     episode = Episode(["1,1,0,0", "1,1,0,1", "1,1,0,1"], ["0,1", "0,0"], [-5, -5], False)
     assert draw_episode(episode)[0].startswith("learned: no goal, loops at 1,1,0,1 ")
