@@ -18,7 +18,7 @@ MAX_FILE_BYTES = 1_000_000
 BUILT_IN_COURSES = {"1": ("コース1", COURSE1), "2": ("コース2", COURSE2)}
 
 EPILOG = f"""\
-A course file is a map drawn with four letters:
+A course file is a map drawn with these characters:
   {format_cell_legend()}
 
 examples:
