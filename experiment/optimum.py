@@ -40,7 +40,7 @@ def are_routes_valid(course: Course, routes: list[Episode]) -> bool:
         return all(
             action in course_copy.get_valid_actions(state)
             and tuple(course_copy.step(state, action)) == (next_state, reward)
-            and course_copy.is_goal(next_state) == (next_state == route.states[-1])
+            and bool(course_copy.is_goal(next_state)) == (next_state == route.states[-1])
             for route in routes
             for (state, action, reward), next_state in zip(route.steps, route.states[1:])
         )

@@ -145,6 +145,15 @@ def test_step_can_return_a_list():
     assert find_optimal_routes(course)[0].total == -3
 
 
+@pytest.mark.parametrize(("true_value", "false_value"), [(True, None), ("G", ""), (2, [])])
+def test_is_goal_can_return_any_truth_value(true_value, false_value):
+    class TruthValueCourse(Course):
+        def is_goal(self, state):
+            return true_value if super().is_goal(state) else false_value
+
+    assert find_optimal_routes(TruthValueCourse("S.....G"))[0].total == -3
+
+
 def test_map_change_during_the_search_raises():
     def add_wall(course, *transition):
         course.step_count += 1
