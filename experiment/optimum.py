@@ -12,6 +12,7 @@ from racetrack import Action, State
 
 MAX_STATES = 4_000_000
 MAX_STATES_PER_CELL = 1000  # at the post's speed limit, a cell has 81 states
+TOTAL_PRECISION = 9  # decimal places: a sum of rewards such as -2.3 depends on its order
 
 # next_state: [state, action, reward, state, ...]. The list is flat: tuples would double the memory.
 IncomingTransitions = dict[State, list[Any]]
@@ -50,7 +51,7 @@ def are_routes_valid(course: Course, routes: list[Episode]) -> bool:
 def compute_gaps(results: list[EvaluationResult], optimal_routes: list[Episode]) -> list[float]:
     """The optimal total minus the learned total, for each result that reached a goal."""
     return [
-        round(route.total - result.total, 9)  # a sum of rewards such as -2.3 depends on its order
+        round(route.total - result.total, TOTAL_PRECISION)
         for result, route in zip(results, optimal_routes)
         if result.reached_goal
     ]
@@ -122,7 +123,8 @@ def _find_optimal_transitions(
 ) -> OptimalTransitions:
     """Dijkstra's algorithm, backwards from goals, with cost = -reward.
 
-    A positive reward is a negative cost, so a state can be expanded more than once.
+    A positive reward is a negative cost, so a state can be expanded more than once. Its cost must
+    then fall by more than a rounding error, or a cycle that totals 0 would be taken as positive.
     """
     optimal: OptimalTransitions = {}
     costs = dict.fromkeys(goals, 0.0)
@@ -135,6 +137,7 @@ def _find_optimal_transitions(
         if next_state in expanded and _has_cycle(optimal, next_state):
             raise AnalysisError("a cycle has a positive total reward, so the total is unbounded")
         expanded.add(next_state)
+        costs[next_state] = cost - 10**-TOTAL_PRECISION  # the threshold for expanding it again
         fields = iter(incoming[next_state])
         for state, action, reward in zip(fields, fields, fields):
             if cost - reward < costs.get(state, inf):

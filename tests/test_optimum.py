@@ -76,6 +76,45 @@ def test_routes_are_valid_and_match_value_iteration(seed, rule):
             assert course.step(state, action) == (next_state, reward)
 
 
+def create_progress_course(text, scale, crash_reward=-5):
+    """A course whose reward is scale * vx, so that each cycle without a crash totals 0."""
+    return create_course_with_rule(
+        text, lambda c, s, a, n, r: (n, crash_reward if r == -5 else scale * c.to_speed(n)[0])
+    )
+
+
+# A total is 0.1 * (the goal's x - the start's x): 20 - 9.5 and 35 - 15, on average.
+@pytest.mark.parametrize(("text", "expected"), [(COURSE1, 1.05), (COURSE2, 2)], ids=[1, 2])
+def test_rounding_error_in_a_zero_total_cycle_is_not_unbounded(text, expected):
+    totals = [route.total for route in find_optimal_routes(create_progress_course(text, 0.1))]
+    assert sum(totals) / len(totals) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_fractional_rewards_match_value_iteration_in_integers(seed):
+    rng = random.Random(seed)
+    text = generate_valid_map(rng, rng.randint(6, 9), rng.uniform(0.3, 0.8), start_count=3)
+    expected = run_value_iteration(create_progress_course(text, 1, crash_reward=-50))
+    routes = find_optimal_routes(create_progress_course(text, 0.1))
+    assert [route.total * 10 for route in routes] == pytest.approx(expected, abs=1e-9)
+
+
+def test_cycle_with_a_small_positive_total_is_unbounded():
+    course = create_course_with_rule(
+        "S.....G", lambda c, s, a, n, r: (n, 1e-6 if s == n == "0,0,0,1" else r)
+    )
+    with pytest.raises(AnalysisError, match="unbounded"):
+        find_optimal_routes(course)
+
+
+def test_negative_rewards_are_compared_without_a_tolerance():
+    scale = 2**-40  # about 1e-12. A power of 2 scales each total exactly.
+    routes = find_optimal_routes(
+        create_course_with_rule("SoooG.S", lambda c, s, a, n, r: (n, r * scale))
+    )
+    assert [route.total / scale for route in routes] == [-16, -2]
+
+
 def test_search_uses_a_changed_max_speed(monkeypatch):
     monkeypatch.setattr("course.MAX_SPEED", 5)
     assert compute_optimal_totals("S" + "." * 14 + "G") == [-5]  # 1 + 2 + 3 + 4 + 5 cells

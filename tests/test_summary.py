@@ -49,6 +49,11 @@ def test_row_under_changed_rewards(learned_rewards, optimal_rewards, expected):
     assert get_row_columns([Episode([], [], learned_rewards, True)], routes) == expected.split()
 
 
+def test_zero_optimum_with_a_rounding_error_has_no_bar():
+    route = Episode([], [], [-0.1, -0.2, 0.3], True)
+    assert route.total < 0 and get_row_columns([route], [route])[3:] == ["0.00", "1/1", "0"]
+
+
 def test_truncated_episode_is_not_counted_as_a_cycle():
     truncated_episode = Episode(["0,0,1,0"] * 10_001, [], [-4], False)
     columns = get_row_columns([truncated_episode, *create_episodes(-8)], create_episodes(-4, -6))
