@@ -55,6 +55,7 @@ DETERMINISTIC_RULES = {
     "unchanged": lambda c, s, a, n, r: (n, r),
     "zero step cost": lambda c, s, a, n, r: (n, r + 1),
     "low crash cost": lambda c, s, a, n, r: (n, -0.25 if r == -5 else r),
+    "rewards near 1e-12": lambda c, s, a, n, r: (n, r * 2**-40),  # below TOTAL_PRECISION, but exact
     "goal reward": lambda c, s, a, n, r: (n, 100 if c.is_goal(n) else r),
     "acceleration cost": lambda c, s, a, n, r: (n, r - 3 * (a != "0,0")),
     "reward for x displacement": lambda c, s, a, n, r: (n, r + 2 * compute_x_displacement(c, s, n)),
@@ -107,14 +108,6 @@ def test_cycle_with_a_small_positive_total_is_unbounded():
         find_optimal_routes(course)
 
 
-def test_negative_rewards_are_compared_without_a_tolerance():
-    scale = 2**-40  # about 1e-12. A power of 2 scales each total exactly.
-    routes = find_optimal_routes(
-        create_course_with_rule("SoooG.S", lambda c, s, a, n, r: (n, r * scale))
-    )
-    assert [route.total / scale for route in routes] == [-16, -2]
-
-
 def test_search_uses_a_changed_max_speed(monkeypatch):
     monkeypatch.setattr("course.MAX_SPEED", 5)
     assert compute_optimal_totals("S" + "." * 14 + "G") == [-5]  # 1 + 2 + 3 + 4 + 5 cells
@@ -161,12 +154,13 @@ def require_checkpoint(course, state, action, next_state, reward):
     return next_state, -20 if course.is_goal(next_state) and not course.passed else reward
 
 
-def test_checkpoint_flag_has_no_optimum(monkeypatch):
-    # The flag leaks between the search's branches, which gives the direct route a total of -2.
-    # In an episode, that route totals -1 - 20.
+@pytest.mark.parametrize("text", ["+.S..G", "S+.S..G"], ids=["only start", "second start"])
+def test_checkpoint_flag_has_no_optimum(monkeypatch, text):
+    # The flag leaks between the search's branches, which gives the last start's direct route a
+    # total of -2. In an episode, that route totals -1 - 20.
     monkeypatch.setitem(CELL_NAMES, "+", "checkpoint")
     with pytest.raises(AnalysisError, match="depends on more than its state and action"):
-        find_optimal_routes(create_course_with_rule("+.S..G", require_checkpoint))
+        find_optimal_routes(create_course_with_rule(text, require_checkpoint))
 
 
 def test_crash_counter_keeps_its_optimum():

@@ -76,3 +76,8 @@ def test_help_shows_each_default_and_two_examples(method):
     for default in "1, then 2", 100000, 10000, EPSILON[method]:
         assert f"(default: {default})" in text
     assert text.split("examples:")[1].count(f"{method}_policy_mc.py") == 2
+
+
+def test_help_lists_the_characters_of_a_course():
+    legend = "S (start), . (road), o (off the course) and G (goal)"
+    assert f"characters:\n  {legend}\n" in get_script_stdout("on", "--help")

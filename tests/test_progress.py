@@ -31,6 +31,17 @@ def test_remaining_time_is_in_minutes_from_120_seconds(format_progress, total_ep
     assert format_progress("bend", total_episodes, width=80) == expected
 
 
+def test_remaining_time_uses_only_the_recent_samples(monkeypatch, capsys):
+    monkeypatch.setattr("experiment.progress._get_terminal_width", lambda: 80)
+    current_time = 0.0
+    monkeypatch.setattr("experiment.progress.monotonic", lambda: current_time)
+    progress = Progress("bend", 150)
+    for episode_count in range(1, 101):  # 50 episodes of 10 seconds each, then 50 of 2 seconds
+        current_time += 10 if episode_count <= 50 else 2
+        progress.show_count(episode_count)
+    assert capsys.readouterr().err.endswith("\rbend: 100 of 150 episodes, about 100 s left")
+
+
 # After the label, the line has 33 characters. The terminal's last column must stay empty.
 @pytest.mark.parametrize(
     ("label", "width", "expected_label"),

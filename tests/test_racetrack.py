@@ -35,8 +35,8 @@ def test_sample_of_one_item_consumes_no_random_number():
 
 
 def test_sample_matches_ruby():
-    srand(42)  # ruby -e 'srand(42); puts 12.times.map { ("a".."i").to_a.sample }.join'
-    assert "".join(sample("abcdefghi") for _ in range(12)) == "gdhegcghedhh"
+    srand(42)  # ruby -e 'srand(42); puts 24.times.map { ("a".."i").to_a.sample }.join'
+    assert "".join(sample("abcdefghi") for _ in range(24)) == "gdhegcghedhhcfebhfbeafia"
 
 
 @pytest.mark.parametrize("seed", [-1, 2**32])

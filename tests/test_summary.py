@@ -81,6 +81,12 @@ def test_two_courses_of_ten_reports_fit_24_lines():
     assert len(text.splitlines()) == 24
 
 
+def test_header_is_repeated_after_a_drawing(course_file):
+    args = "--seed=0", "--course", course_file, "--course", course_file, "--episodes=10"
+    text = get_script_stdout("off", *args, "--summary", "--draw")
+    assert re.findall("optimum / mean|Legend", text) == ["optimum / mean", "Legend"] * 2
+
+
 @pytest.mark.parametrize("flag", ["--summary", "--draw"])
 def test_first_line_has_the_settings_that_reproduce_the_run(course_file, flag):
     args = ["--course", course_file, "--episodes", 30, "--report-every", 3, flag]
