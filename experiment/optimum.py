@@ -1,7 +1,6 @@
 """The search for an optimal route from each start, under the course's rules, and its cache."""
 
 from contextlib import AbstractContextManager, suppress
-from heapq import heappop, heappush
 from math import inf
 from typing import Any
 
@@ -13,6 +12,7 @@ from racetrack import Action, State
 MAX_STATES = 4_000_000
 MAX_STATES_PER_CELL = 1000  # at the post's speed limit, a cell has 81 states
 TOTAL_PRECISION = 9  # decimal places: a sum of rewards such as -2.3 depends on its order
+TIE_TOLERANCE = 1e-13  # relative to abs(total) + the largest positive reward
 
 # next_state: [state, action, reward, state, ...]. The list is flat: tuples would double the memory.
 IncomingTransitions = dict[State, list[Any]]
@@ -121,41 +121,28 @@ def _enumerate_transitions(course: Course) -> tuple[list[State], IncomingTransit
 def _find_optimal_transitions(
     goals: list[State], incoming: IncomingTransitions
 ) -> OptimalTransitions:
-    """Dijkstra's algorithm, backwards from goals, with cost = -reward.
+    """The Bellman-Ford algorithm, backwards from goals. Round n finds routes of n steps.
 
-    A positive reward is a negative cost, so a state can be expanded more than once. Its cost must
-    then fall by more than a rounding error, or a cycle that totals 0 would be taken as positive.
+    A longer route must gain more than a rounding error, so a tie keeps the shorter one, and a
+    cycle that totals 0 is never stored.
     """
+    rewards = (reward for fields in incoming.values() for reward in fields[2::3])
+    max_reward = max((reward for reward in rewards if 0 < reward < inf), default=0)
     optimal: OptimalTransitions = {}
-    costs = dict.fromkeys(goals, 0.0)
-    queue = sorted((0.0, goal) for goal in goals)
-    expanded = set()
-    while queue:
-        cost, next_state = heappop(queue)
-        if cost > costs[next_state]:
-            continue
-        if next_state in expanded and _has_cycle(optimal, next_state):
-            raise AnalysisError("a cycle has a positive total reward, so the total is unbounded")
-        expanded.add(next_state)
-        costs[next_state] = cost - 10**-TOTAL_PRECISION  # the threshold for expanding it again
-        fields = iter(incoming[next_state])
-        for state, action, reward in zip(fields, fields, fields):
-            if cost - reward < costs.get(state, inf):
-                costs[state], optimal[state] = cost - reward, (action, next_state, reward)
-                heappush(queue, (cost - reward, state))
+    thresholds: dict[State, float] = {}  # the total that a new route from each state must exceed
+    improved = dict.fromkeys(goals, 0.0)  # state: total, for each state that the round improved
+    while improved:
+        frontier = sorted(improved.items(), key=lambda item: (-item[1], item[0]))
+        improved = {}
+        for next_state, next_total in frontier:
+            fields = iter(incoming[next_state])
+            for state, action, reward in zip(fields, fields, fields):
+                if (total := reward + next_total) > thresholds.get(state, -inf):
+                    improved[state], optimal[state] = total, (action, next_state, reward)
+                    thresholds[state] = total + TIE_TOLERANCE * (abs(total) + max_reward)
+        if improved:  # a positive cycle improves states in every round, until this call raises
+            _build_route(optimal, max(improved, key=improved.__getitem__))
     return optimal
-
-
-def _has_cycle(optimal: OptimalTransitions, state: State) -> bool:
-    """Whether following optimal from state repeats a state.
-
-    The search stores a transition only if it lowers a cost, so such a cycle has a positive total.
-    """
-    visited = set()
-    while state in optimal and state not in visited:
-        visited.add(state)
-        state = optimal[state][1]
-    return state in visited
 
 
 def _build_route(optimal: OptimalTransitions, state: State) -> Episode:
@@ -163,6 +150,8 @@ def _build_route(optimal: OptimalTransitions, state: State) -> Episode:
         raise AnalysisError(f"no goal can be reached from {state}")
     route = Episode([state], [], [], reached_goal=True)
     while state in optimal:
+        if len(route.states) > len(optimal):  # so a state has repeated
+            raise AnalysisError("a cycle has a positive total reward, so the total is unbounded")
         action, state, reward = optimal[state]
         route.states.append(state)
         route.actions.append(action)

@@ -11,6 +11,9 @@ from racetrack import COURSE1, COURSE2, rand, sample, srand
 from tests.courses import create_course_with_rule, enumerate_transitions, generate_valid_map
 from tests.record import FIRST_RAND
 
+BEND_MAP = "o......G\n.......G\n..oooooo\nS.oooooo"  # the README's bend.txt
+SHORTCUT_MAP = "S..o..o.G"  # 6 steps with no crash, or 4: a crash, then speeds of 2, 3 and 3
+
 
 def compute_optimal_totals(text):
     return [route.total for route in find_optimal_routes(Course(text))]
@@ -77,11 +80,13 @@ def test_routes_are_valid_and_match_value_iteration(seed, rule):
             assert course.step(state, action) == (next_state, reward)
 
 
-def create_progress_course(text, scale, crash_reward=-5):
+def create_progress_course(text, scale, crash_reward=-5, goal_reward=0):
     """A course whose reward is scale * vx, so that each cycle without a crash totals 0."""
-    return create_course_with_rule(
-        text, lambda c, s, a, n, r: (n, crash_reward if r == -5 else scale * c.to_speed(n)[0])
-    )
+
+    def reward_progress(c, s, a, n, r):
+        return n, crash_reward if r == -5 else scale * c.to_speed(n)[0] + goal_reward * c.is_goal(n)
+
+    return create_course_with_rule(text, reward_progress)
 
 
 # A total is 0.1 * (the goal's x - the start's x): 20 - 9.5 and 35 - 15, on average.
@@ -98,6 +103,61 @@ def test_fractional_rewards_match_value_iteration_in_integers(seed):
     expected = run_value_iteration(create_progress_course(text, 1, crash_reward=-50))
     routes = find_optimal_routes(create_progress_course(text, 0.1))
     assert [route.total * 10 for route in routes] == pytest.approx(expected, abs=1e-9)
+
+
+def test_zero_total_cycle_with_a_large_goal_reward_is_not_unbounded():
+    (route,) = find_optimal_routes(create_progress_course(BEND_MAP, 0.1, goal_reward=1e8))
+    assert route.total == pytest.approx(1e8 + 0.1 * 7, abs=1e-6)  # the goals are at x = 7
+
+
+def create_course_with_rewards(text, step_reward, crash_reward, goal_reward):
+    rewards = {-1: step_reward, -5: crash_reward}
+    return create_course_with_rule(
+        text, lambda c, s, a, n, r: (n, goal_reward if c.is_goal(n) else rewards[r])
+    )
+
+
+def test_goal_only_reward_gives_a_shortest_route():
+    (route,) = find_optimal_routes(create_course_with_rewards(BEND_MAP, 0, 0, 1))
+    assert route.rewards == [0, 0, 0, 1]  # 3 steps cover at most 1 + 2 + 3 of the 7 columns
+
+
+@pytest.mark.parametrize(
+    ("step", "crash", "goal"),
+    [(-1, -3, -1), (-0.1, -0.3, -0.1), (-0.1, -0.3, 1), (-0.9, -2.7, 4.5)],
+    ids=["integers", "negative fractions", "goal reward", "total of 0"],
+)
+def test_tie_gives_the_route_with_fewer_steps(step, crash, goal):
+    # A crash costs three steps. With these fractions, rounding favours the longer route.
+    (route,) = find_optimal_routes(create_course_with_rewards(SHORTCUT_MAP, step, crash, goal))
+    assert route.rewards == [crash, step, step, goal]
+
+
+@pytest.mark.parametrize(
+    ("step", "crash", "goal"),
+    [(-1e-11, -5e-11, 1e-9), (-0.001, -0.005, 1e8)],
+    ids=["tiny rewards", "large goal reward"],
+)
+def test_small_gain_gives_the_route_with_more_steps(step, crash, goal):
+    (route,) = find_optimal_routes(create_course_with_rewards(SHORTCUT_MAP, step, crash, goal))
+    assert route.rewards == [step] * 5 + [goal]
+
+
+@pytest.mark.parametrize("crash_reward", [-1e12, -inf])
+def test_large_crash_penalty_does_not_hide_a_small_step_cost(crash_reward):
+    # Every route of 3 steps has a crash, or lands on x = 3.
+    def add_mud(c, s, a, n, r):
+        return n, crash_reward if r == -5 else -0.003 if c.to_position(n)[0] == 3 else -0.001
+
+    (route,) = find_optimal_routes(create_course_with_rule("S....G", add_mud))
+    assert route.rewards == [-0.001] * 4
+
+
+def test_infinite_reward_at_a_second_goal_is_found():
+    course = create_course_with_rule(
+        "GS..G", lambda c, s, a, n, r: (n, inf if c.to_position(n) == (4, 0) else r)
+    )
+    assert find_optimal_routes(course)[0].rewards == [-1, inf]
 
 
 def test_cycle_with_a_small_positive_total_is_unbounded():
