@@ -10,7 +10,7 @@ from textwrap import wrap
 
 from course import Cell, Course
 from experiment.episode import Episode, EvaluationResult, create_evaluation_result
-from experiment.optimum import TOTAL_PRECISION
+from experiment.optimum import round_total
 
 PANEL_WIDTH = 40  # two panels fill an 80-column terminal
 STEP_LABELS = "123456789" + ascii_lowercase
@@ -39,7 +39,7 @@ def draw_routes(
 
 
 def _draw_panel(name: str, course: Course, result: EvaluationResult) -> list[str]:
-    states, outcome = result.states, f"total {round(result.total, TOTAL_PRECISION)}"
+    states, outcome = result.states, f"total {round_total(result.total)}"
     if result.truncated:
         outcome = f"gave up; the first {len(states) - 1} steps"
     elif not result.reached_goal:

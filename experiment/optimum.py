@@ -1,7 +1,7 @@
 """The search for an optimal route from each start, under the course's rules, and its cache."""
 
 from contextlib import AbstractContextManager, suppress
-from math import inf
+from math import inf, isclose
 from typing import Any
 
 from course import Course
@@ -51,10 +51,16 @@ def are_routes_valid(course: Course, routes: list[Episode]) -> bool:
 def compute_gaps(results: list[EvaluationResult], optimal_routes: list[Episode]) -> list[float]:
     """The optimal total minus the learned total, for each result that reached a goal."""
     return [
-        round(route.total - result.total, TOTAL_PRECISION)
+        0
+        if isclose(route.total, result.total, rel_tol=TIE_TOLERANCE)
+        else round_total(route.total - result.total)
         for result, route in zip(results, optimal_routes)
         if result.reached_goal
     ]
+
+
+def round_total(total: float) -> float:
+    return round(total, TOTAL_PRECISION) + 0  # adding 0 turns -0.0 into 0.0
 
 
 class OptimumCache:

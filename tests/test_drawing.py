@@ -30,6 +30,15 @@ def test_route_with_a_crash_is_drawn_beside_the_optimal_route():
     ]
 
 
+@pytest.mark.parametrize(
+    ("rewards", "expected"), [([-0.01, -0.05], "-0.06"), ([-0.1, -0.2, 0.3], "0.0")]
+)
+def test_total_has_no_rounding_error(rewards, expected):
+    episode = OPTIMAL_ROUTE._replace(rewards=rewards)
+    assert str(episode.total) != expected
+    assert draw_episode(episode)[0].split()[:3] == ["learned:", "total", expected]
+
+
 def test_revisited_cell_keeps_its_first_label():
     # The route revisits the start and the cell of step 1 before it reaches the goal.
     states = ["1,1,0,0", "2,1,1,0", "2,2,0,1", "1,2,-1,0", "1,1,0,-1", "2,1,1,0", "4,1,2,0"]

@@ -42,6 +42,7 @@ def test_row_matches_manually_computed_values(learned_totals, expected):
         ([-0.1, -0.2, -0.3], [-0.3, -0.2, -0.1], "7 -0.60 -0.60 0.00 1/1 0 |####################|"),
         ([0], [0], "7 0.00 0.00 0.00 1/1 0"),
         ([-2, 5], [5], "7 3.00 5.00 2.00 0/1 0"),
+        ([-0.01, -0.05], [-0.01, -0.01], "7 -0.06 -0.02 0.04 0/1 0 |###### |"),
     ],
 )
 def test_row_under_changed_rewards(learned_rewards, optimal_rewards, expected):
@@ -49,9 +50,19 @@ def test_row_under_changed_rewards(learned_rewards, optimal_rewards, expected):
     assert get_row_columns([Episode([], [], learned_rewards, True)], routes) == expected.split()
 
 
-def test_zero_optimum_with_a_rounding_error_has_no_bar():
+def test_zero_optimum_with_a_rounding_error_has_no_sign_and_no_bar():
     route = Episode([], [], [-0.1, -0.2, 0.3], True)
-    assert route.total < 0 and get_row_columns([route], [route])[3:] == ["0.00", "1/1", "0"]
+    assert route.total < 0
+    assert get_row_columns([route], [route]) == "7 0.00 0.00 0.00 1/1 0".split()
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["optimum rounds higher", "optimum rounds lower"])
+def test_rounding_error_in_a_large_total_is_not_a_gap(order):
+    routes = [Episode([], [], rewards, True) for rewards in ([0.1, 1e8 + 0.1], [0.0, 1e8 + 0.2])]
+    learned, optimal = routes[::order]
+    assert abs(learned.total - optimal.total) > 1e-8
+    expected = "7 100000000.20 100000000.20 0.00 1/1 0"
+    assert get_row_columns([learned], [optimal]) == expected.split()
 
 
 def test_truncated_episode_is_not_counted_as_a_cycle():
