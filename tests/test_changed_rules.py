@@ -76,6 +76,7 @@ EDITS = {
         ("+= rewards.pop", "= rewards.pop + 0.9 * reward_sum"),
         ("+= rewards.pop()", "= rewards.pop() + 0.9 * reward_sum"),
     ),
+    "on: fraction": ("course", ("reward = -1", "reward = -0.1"), ("reward = -1", "reward = -0.1")),
     "off: fraction": ("course", ("reward = -5", "reward = -2.3"), ("reward = -5", "reward = -2.3")),
 }
 CASES = [
@@ -136,6 +137,8 @@ def edit_ruby(directory, name, method="on"):
     file_stem, (old, new), _ = EDITS[name]
     file_name = get_listing_name(method) if file_stem == SCRIPT else f"{file_stem}.rb"
     edit_file(directory / file_name, old, new.replace("{}", old))
+    if name == "on: fraction":  # as tests/README.md advises: add up the rewards in the port's order
+        edit_file(directory / get_listing_name(method), "- i].inject", "- i].reverse.inject")
 
 
 @pytest.mark.parametrize("method", METHODS)
