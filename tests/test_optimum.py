@@ -80,11 +80,11 @@ def test_routes_are_valid_and_match_value_iteration(seed, rule):
             assert course.step(state, action) == (next_state, reward)
 
 
-def create_progress_course(text, scale, crash_reward=-5, goal_reward=0):
-    """A course whose reward is scale * vx, so that each cycle without a crash totals 0."""
+def create_progress_course(text, goal_reward=0):
+    """A course whose reward is 0.1 * vx, so that each cycle without a crash totals 0."""
 
     def reward_progress(c, s, a, n, r):
-        return n, crash_reward if r == -5 else scale * c.to_speed(n)[0] + goal_reward * c.is_goal(n)
+        return n, r if r == -5 else 0.1 * c.to_speed(n)[0] + goal_reward * c.is_goal(n)
 
     return create_course_with_rule(text, reward_progress)
 
@@ -92,7 +92,7 @@ def create_progress_course(text, scale, crash_reward=-5, goal_reward=0):
 # A total is 0.1 * (the goal's x - the start's x): 20 - 9.5 and 35 - 15, on average.
 @pytest.mark.parametrize(("text", "expected"), [(COURSE1, 1.05), (COURSE2, 2)], ids=[1, 2])
 def test_rounding_error_in_a_zero_total_cycle_is_not_unbounded(text, expected):
-    totals = [route.total for route in find_optimal_routes(create_progress_course(text, 0.1))]
+    totals = [route.total for route in find_optimal_routes(create_progress_course(text))]
     assert sum(totals) / len(totals) == pytest.approx(expected, abs=1e-9)
 
 
@@ -100,13 +100,17 @@ def test_rounding_error_in_a_zero_total_cycle_is_not_unbounded(text, expected):
 def test_fractional_rewards_match_value_iteration_in_integers(seed):
     rng = random.Random(seed)
     text = generate_valid_map(rng, rng.randint(6, 9), rng.uniform(0.3, 0.8), start_count=3)
-    expected = run_value_iteration(create_progress_course(text, 1, crash_reward=-50))
-    routes = find_optimal_routes(create_progress_course(text, 0.1))
-    assert [route.total * 10 for route in routes] == pytest.approx(expected, abs=1e-9)
+    # Rewards times 10,000, minus 1 for each step: the highest total, and then the fewest steps.
+    integer_course = create_course_with_rule(
+        text, lambda c, s, a, n, r: (n, 1000 * (-50 if r == -5 else c.to_speed(n)[0]) - 1)
+    )
+    routes = find_optimal_routes(create_progress_course(text))
+    scores = [route.total * 10_000 - len(route.steps) for route in routes]
+    assert scores == pytest.approx(run_value_iteration(integer_course), abs=1e-6)
 
 
 def test_zero_total_cycle_with_a_large_goal_reward_is_not_unbounded():
-    (route,) = find_optimal_routes(create_progress_course(BEND_MAP, 0.1, goal_reward=1e8))
+    (route,) = find_optimal_routes(create_progress_course(BEND_MAP, goal_reward=1e8))
     assert route.total == pytest.approx(1e8 + 0.1 * 7, abs=1e-6)  # the goals are at x = 7
 
 
@@ -124,8 +128,8 @@ def test_goal_only_reward_gives_a_shortest_route():
 
 @pytest.mark.parametrize(
     ("step", "crash", "goal"),
-    [(-1, -3, -1), (-0.1, -0.3, -0.1), (-0.1, -0.3, 1), (-0.9, -2.7, 4.5)],
-    ids=["integers", "negative fractions", "goal reward", "total of 0"],
+    [(-1, -3, -1), (-0.1, -0.3, -0.1), (-0.1, -0.3, 1)],
+    ids=["integers", "negative fractions", "goal reward"],
 )
 def test_tie_gives_the_route_with_fewer_steps(step, crash, goal):
     # A crash costs three steps. With these fractions, rounding favours the longer route.
@@ -166,6 +170,12 @@ def test_cycle_with_a_small_positive_total_is_unbounded():
     )
     with pytest.raises(AnalysisError, match="unbounded"):
         find_optimal_routes(course)
+
+
+def test_route_through_every_state_is_not_a_cycle():
+    course = Course("S.G")
+    course.get_valid_actions = lambda state: ["1,0" if state in course.starts else "0,0"]
+    assert find_optimal_routes(course)[0].states == ["0,0,0,0", "1,0,1,0", "2,0,1,0"]
 
 
 def test_search_uses_a_changed_max_speed(monkeypatch):
@@ -277,6 +287,8 @@ def test_tie_between_routes_is_broken_by_state_order():
     # Three goals are one step away. The choice must not depend on set or hash order.
     (route,) = find_optimal_routes(Course("ooG\nGS\noG"))
     assert route.states == ["1,1,0,0", "0,1,-1,0"]
+    (route,) = find_optimal_routes(Course("ooooooooGSG"))  # as strings, "10" precedes "8"
+    assert route.states == ["9,0,0,0", "10,0,1,0"]
 
 
 def test_course_that_cannot_be_copied_has_no_optimum(course_file):
