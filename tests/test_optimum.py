@@ -139,8 +139,8 @@ def test_tie_gives_the_route_with_fewer_steps(step, crash, goal):
 
 @pytest.mark.parametrize(
     ("step", "crash", "goal"),
-    [(-1e-11, -5e-11, 1e-9), (-0.001, -0.005, 1e8)],
-    ids=["tiny rewards", "large goal reward"],
+    [(-1e-11, -5e-11, 1e-9), (-0.001, -0.005, 1e8), (-1, -5, 1e12)],
+    ids=["tiny rewards", "large goal reward", "goal reward at the changelog's limit"],
 )
 def test_small_gain_gives_the_route_with_more_steps(step, crash, goal):
     (route,) = find_optimal_routes(create_course_with_rewards(SHORTCUT_MAP, step, crash, goal))

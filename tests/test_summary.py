@@ -43,6 +43,8 @@ def test_row_matches_manually_computed_values(learned_totals, expected):
         ([0], [0], "7 0.00 0.00 0.00 1/1 0"),
         ([-2, 5], [5], "7 3.00 5.00 2.00 0/1 0"),
         ([-0.01, -0.05], [-0.01, -0.01], "7 -0.06 -0.02 0.04 0/1 0 |###### |"),
+        ([0.1, 0.2, -0.3], [0], "7 0.00 0.00 0.00 1/1 0"),  # the sum has a rounding error
+        ([-9, 1e10], [1e10], "7 9999999991.00 10000000000.00 9.00 0/1 0"),
     ],
 )
 def test_row_under_changed_rewards(learned_rewards, optimal_rewards, expected):
