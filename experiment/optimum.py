@@ -12,7 +12,8 @@ from racetrack import Action, State
 MAX_STATES = 4_000_000
 MAX_STATES_PER_CELL = 1000  # at the post's speed limit, a cell has 81 states
 TOTAL_PRECISION = 9  # decimal places: a sum of rewards such as -2.3 depends on its order
-TIE_TOLERANCE = 1e-13  # relative to abs(total) + the largest positive reward
+# Relative to abs(total) + the largest positive reward in the search, to abs(total) in compute_gaps.
+TIE_TOLERANCE = 1e-13
 
 # next_state: [state, action, reward, state, ...]. The list is flat: tuples would double the memory.
 IncomingTransitions = dict[State, list[Any]]
